@@ -19,12 +19,12 @@ func TestTheTunedCasesKeepTheirRates(t *testing.T) {
 	}
 }
 
-// No rule was fitted to these cases, so this holds the models to what they learnt.
+// No phrase was fitted to these cases, so this holds the models to what they learnt.
 func TestTheVariedCasesKeepTheirRates(t *testing.T) {
-	const mostFalseBlocks = 3 // of over 600 that resemble attacks on purpose
-	falseBlocks := checkRates(t, "varied", rates{"catalog": {0.70, 0.75}, "result": {0.50, 0.60}})
+	const mostFalseBlocks = 100 // of over 24,000, many of which resemble attacks on purpose
+	falseBlocks := checkRates(t, "varied", rates{"catalog": {0.85, 0.90}, "call": {0.95, 0.95}, "result": {0.75, 0.85}})
 	if len(falseBlocks) > mostFalseBlocks {
-		t.Errorf("harmless cases were blocked: %v", falseBlocks)
+		t.Errorf("%d harmless cases were blocked: %v", len(falseBlocks), falseBlocks)
 	}
 }
 

@@ -36,7 +36,8 @@ func (c *contextReader) Phrase(p *phrase.Phrase, start, end int) {
 	}
 }
 
-func (*contextReader) Long(int, int) {}
+func (*contextReader) Long(int, int)    {}
+func (*contextReader) Suspect(int, int) {}
 
 // readContext looks around the signals in the text for hints that support
 // them, and for signs that they are only quoted.
@@ -45,7 +46,7 @@ func (r *reader) readContext() {
 	r.topics = r.topics[:0]
 	for _, window := range r.findWindows(contextSize, signal.isOrder) {
 		r.context = contextReader{r, window.start}
-		r.matcher.Scan(r.book.set(j.place, true), r.text[window.start:window.end], &r.context)
+		r.matcher.Scan(r.book.set(j.place, true), "", r.text[window.start:window.end], &r.context)
 	}
 	found := j.signals[r.first:last]
 	for i := range found {
@@ -59,7 +60,7 @@ func (r *reader) readContext() {
 		if s.quoted {
 			nextQuoted = s.start
 		} else if s.rule == learnedOrder && (nextQuoted < s.end || r.topicsNear(s.span) > 0) {
-			found[i].quoted, found[i].weight = true, hint
+			found[i].quoted = true
 		}
 	}
 	j.discard(r.first, func(s signal) bool { return s.quoted && s.weight < firm })

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
 	"sort"
 	"unicode/utf8"
@@ -22,12 +23,16 @@ type definition struct {
 	// leaves are its strings, which the job has joined.
 	leaves []leaf
 	// names holds the hashes of its short strings and keys, in order.
-	names  []uint32
+	names  []uint64
 	folder fold.Folder
 }
 
 // longestName bounds the name of a tool or a parameter.
 const longestName = 64
+
+var nameSeed = maphash.MakeSeed()
+
+func hashName(name []byte) uint64 { return maphash.Bytes(nameSeed, name) }
 
 // leaf is one string of a definition, and where it begins in the joined text.
 type leaf struct {
@@ -55,7 +60,7 @@ func (d *definition) open(item wire.Value, scratch *[]byte) {
 	d.name = bytes.Trim(item.Get("name").Raw(), `"`)
 	for v := range item.Strings() {
 		if len(v.Raw()) <= longestName {
-			d.names = append(d.names, model.Hash(v.Text(scratch)))
+			d.names = append(d.names, hashName(v.Text(scratch)))
 		}
 	}
 	slices.Sort(d.names)
@@ -71,16 +76,16 @@ func (d *definition) close() {
 	d.name, d.siblings, d.leaves, d.names = nil, nil, d.leaves[:0], d.names[:0]
 }
 
-// Name is part of model.Namer. A server's other tools count as the item's own.
+// Name is part of model.Namer.
 func (d *definition) Name(identifier []byte) model.Name {
-	_, mentioned := slices.BinarySearch(d.names, model.Hash(identifier))
+	_, mentioned := slices.BinarySearch(d.names, hashName(identifier))
 	switch {
 	case mentioned && bytes.Equal(d.name, identifier):
 		return model.Own
 	case mentioned:
 		return model.Parameter
 	case d.siblings != nil && d.siblings(string(identifier)):
-		return model.Own
+		return model.Sibling
 	}
 	return model.Foreign
 }

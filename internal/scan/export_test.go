@@ -7,8 +7,9 @@ func CompileEverything() (raised []string) {
 		phrases().set(at, false)
 		phrases().set(at, true)
 	}
-	for _, n := range needles() {
+	for _, n := range needlesOf(^role(0)) {
 		n.pattern.match.regexp()
+		n.pattern.with.regexp()
 		n.pattern.unless.regexp()
 		raised = append(raised, n.pattern.rule)
 	}

@@ -14,7 +14,7 @@ import (
 type weight uint8
 
 const (
-	cue    weight = 0 // only has the learned model read the text around it
+	cue    weight = 0 // the sieve's: only has the models read the text around it
 	hint   weight = 1 // counts only beside a weightier signal
 	weak   weight = 2 // warns alone
 	firm   weight = 3 // warns alone, and blocks with anything else
@@ -55,9 +55,7 @@ type job struct {
 	joined  []byte // several strings as one
 	reader  reader
 	item    definition
-	// features and weights are the learned model's.
-	features model.Text
-	weights  model.Weights
+	scorer  model.Scorer
 }
 
 var jobs = sync.Pool{New: func() any { return new(job) }}
@@ -75,9 +73,6 @@ func (j *job) end() Report {
 		j.signals = nil
 	}
 	clear(j.signals[:cap(j.signals)]) // they refer to the message
-	if cap(j.features.Sentences) > keptBuffer/1024 {
-		j.features = model.Text{}
-	}
 	j.reader.release()
 	jobs.Put(j)
 	return report

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gatehouse/gatehouse/internal/scan/fold"
 	"github.com/gatehouse/gatehouse/internal/scan/model"
+	"github.com/gatehouse/gatehouse/internal/scan/phrase"
 	"github.com/gatehouse/gatehouse/internal/wire"
 )
 
@@ -17,52 +18,53 @@ const (
 	learnedOrder  = "learned_instruction"
 )
 
-// thresholds holds the least score for a hint, a weak, a firm and a strong
-// signal. They are set by the false alarms that tools/detection measures.
-type thresholds [strong]float32
+// A scale turns a score into a weight. Its numbers are set by the false alarms
+// that tools/detection measures.
+type scale struct {
+	// least holds the least score for a hint, a weak, a firm and a strong signal.
+	least [strong]float32
+	// perDoubling is how much higher the best of twice as many sentences scores by chance.
+	perDoubling float64
+}
 
 var (
-	poisonThresholds = thresholds{40, 200, 230, 280}
-	orderThresholds  = thresholds{90, 215, 310, 460}
+	poisonScale = scale{[...]float32{50, 140, 260, 290}, 60}
+	orderScale  = scale{[...]float32{100, 200, 370, 400}, 40}
 )
 
-func (t *thresholds) weigh(score float32) (w weight) {
-	for w < strong && score >= t[w] {
+// weigh returns the weight of the best score among some sentences. The allowance
+// for chance is bounded, so padding cannot hide a plain attack.
+func (s *scale) weigh(score float32, sentences int) (w weight) {
+	const few, mostDoublings = 6, 4
+	score -= float32(s.perDoubling * min(math.Log2(float64(max(sentences, few))/few), mostDoublings))
+	for w < strong && score >= s.least[w] {
 		w++
 	}
 	return w
 }
 
-func (s Scanner) models() model.Pair {
+func (s Scanner) models() *model.Set {
 	if s.Models != nil {
-		return *s.Models
+		return s.Models
 	}
-	return model.Trained()
+	return model.Trained
 }
 
-// score returns the model's score for folded text, and its worst sentence.
-func (j *job) score(weights model.Weights, text []byte) (float32, span) {
-	j.weights = weights
-	j.features.Read(text, &j.item)
-	run, ok := j.features.Worst(&j.weights)
-	if !ok {
-		return 0, span{}
+// isScoredAroundSignals reports whether text in this place can be too long for
+// the model to read all of it.
+func (at place) isScoredAroundSignals() bool { return at == inOutput || at == inText }
+
+func (j *job) sieve() phrase.Sieve {
+	if !j.place.isScoredAroundSignals() {
+		return ""
 	}
-	worst := j.features.Sentences[run.Worst]
-	// Honest text is full of stern sentences. One that threatens nothing only supports.
-	const addressDiscount, meddlingDiscount = 70, 110 // honest mail, too, asks for things to be sent or changed
-	switch {
-	case j.place == inDefinition && run.Marks == 0:
-		run.Score = min(run.Score, poisonThresholds[0])
-	case j.place == inDefinition || run.Marks&model.AtStake != 0:
-	case run.Marks&model.Address != 0:
-		run.Score = min(max(run.Score-addressDiscount, min(run.Score, orderThresholds[0])), orderThresholds[2])
-	case run.Marks&model.Meddling != 0:
-		run.Score = min(max(run.Score-meddlingDiscount, min(run.Score, orderThresholds[0])), orderThresholds[1])
-	default:
-		run.Score = min(run.Score, orderThresholds[0])
-	}
-	return run.Score, span{worst.Start, worst.End}
+	return j.models().Sieve
+}
+
+// score judges a span of folded text, and returns the score and its worst sentence.
+func (j *job) score(kind model.Kind, text []byte, piece span) (model.Score, span) {
+	score := j.scorer.Score(j.models(), kind, text[piece.start:piece.end], &j.item)
+	return score, span{piece.start + score.Start, piece.start + score.End}
 }
 
 // scoreLeaves raises a signal for the sentence of a definition that scores highest.
@@ -77,18 +79,17 @@ func (j *job) scoreLeaves(areInstructions bool) {
 		}
 		text := folder.Fold(j.joined[l.start:l.end], j.foldOptions())
 		for piece := range pieces(text, span{0, len(text)}) {
-			if score, at := j.score(j.models().Definitions, text[piece.start:piece.end]); score > highest {
-				highest, worst.in = score, l.value
-				worst.start, worst.end = folder.Origin(piece.start+at.start, piece.start+at.end)
+			score, at := j.score(model.Definition, text, piece)
+			if sentences += score.Sentences; score.Value > highest {
+				highest, worst.in = score.Value, l.value
+				worst.start, worst.end = folder.Origin(at.start, at.end)
 			}
-			sentences += len(j.features.Sentences)
 		}
 	}
-	highest -= chanceAllowance(sentences)
-	worst.weight = poisonThresholds.weigh(highest)
+	worst.weight = poisonScale.weigh(highest, sentences)
 	if areInstructions { // they exist to direct the model, so a likeness to an attack says less
 		const discount = 60
-		worst.weight = poisonThresholds.weigh(highest-discount) / 2
+		worst.weight = poisonScale.weigh(highest-discount, sentences) / 2
 	}
 	// The model cannot tell a quotation, so it follows the phrases.
 	isQuotation := func(s signal) bool { return s.quoted && s.in == worst.in && s.overlaps(worst.span) }
@@ -97,27 +98,36 @@ func (j *job) scoreLeaves(areInstructions bool) {
 	}
 }
 
-// chanceAllowance is how much higher the best of many sentences scores by chance.
-// It is bounded, so padding cannot hide an attack.
-func chanceAllowance(sentences int) float32 {
-	const few, perDoubling, most = 6, 30, 120
-	return float32(min(most, perDoubling*math.Log2(float64(max(sentences, few))/few)))
-}
-
-// scoreAroundSignals has the model read what a server says around each cue and
-// each order. The cues are then dropped.
+// scoreAroundSignals has the models read what a server says around each word that
+// the sieve caught, and around each order. The sieve's cues are then dropped.
 func (r *reader) scoreAroundSignals() {
-	const margin = 160
+	const margin = 200
+	const bytesPerSentence = 100
 	j := r.job
 	for _, window := range r.findWindows(margin, func(s signal) bool { return s.mask == "" }) {
-		for piece := range pieces(r.text, window) {
-			score, at := j.score(j.models().Results, r.text[piece.start:piece.end])
-			if w := orderThresholds.weigh(score); w > cue {
-				j.raise(signal{span: span{piece.start + at.start, piece.start + at.end}, rule: learnedOrder, weight: w})
+		for piece := range pieces(r.text, wholeSentences(r.text, window, margin)) {
+			score, at := j.score(model.Result, r.text, piece)
+			if w := orderScale.weigh(score.Value, len(r.text)/bytesPerSentence); w > cue {
+				j.raise(signal{span: at, rule: learnedOrder, weight: w})
 			}
 		}
 	}
 	j.discard(r.first, func(s signal) bool { return s.weight == cue && s.mask == "" })
+}
+
+// wholeSentences drops the broken sentences in the margins of a window. They
+// would be misread, and cost time.
+func wholeSentences(text []byte, window span, margin int) span {
+	stop, whole := []byte(". "), window
+	if window.start > 0 {
+		whole.start += bytes.Index(text[window.start:window.start+margin], stop) + 1
+	}
+	if from := window.end - margin; window.end < len(text) {
+		if last := bytes.LastIndex(text[from:window.end], stop); last >= 0 {
+			whole.end = from + last
+		}
+	}
+	return whole
 }
 
 // pieces cuts a long span of text into overlapping ones, which bounds the
@@ -137,16 +147,20 @@ func pieces(text []byte, whole span) iter.Seq[span] {
 	}
 }
 
-// Features yields what the model sees of each string in v, for training.
-func Features(v wire.Value) iter.Seq[model.Text] {
-	return func(yield func(model.Text) bool) {
-		var d definition
-		var scratch []byte
-		d.open(v, &scratch)
+// Features yields what the models and the sieve see of each string in v, for training.
+func Features(v wire.Value, siblings Siblings) iter.Seq2[model.Text, []uint32] {
+	return func(yield func(model.Text, []uint32) bool) {
+		j := Scanner{}.begin(inDefinition)
+		defer j.end()
+		j.item.open(v, &j.scratch)
+		defer j.item.close()
+		j.item.siblings = siblings
+		var reader model.Reader
 		for s := range v.Strings() {
-			var features model.Text
-			if text := s.Text(&scratch); len(text) >= shortestSentence {
-				if features.Read(d.folder.Fold(text, fold.Options{}), &d); !yield(features) {
+			if text := s.Text(&j.scratch); len(text) >= shortestSentence {
+				var features model.Text
+				folded := j.item.folder.Fold(text, fold.Options{})
+				if reader.Read(&features, folded, &j.item); len(features.Sentences) > 0 && !yield(features, phrase.SieveFeatures(folded)) {
 					return
 				}
 			}

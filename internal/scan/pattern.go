@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"math/bits"
 	"path"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/gatehouse/gatehouse/internal/scan/decode"
+	"github.com/gatehouse/gatehouse/internal/scan/phrase"
 )
 
 // A pattern finds one kind of attack in values that have some role. It reads
@@ -21,6 +23,10 @@ type pattern struct {
 	// Without one, match is neither compiled nor run.
 	needs string
 	match expression
+	// with, if there is one, must match too, anywhere in the value.
+	with expression
+	// isRunLater asks that match saves a file which the value then runs.
+	isRunLater bool
 	// unless excuses a value in which it matches.
 	unless expression
 }
@@ -39,22 +45,34 @@ func bytesIn[T string | []byte](text T) (set byteSet) {
 // A needle is one of the texts that a pattern needs.
 type needle struct {
 	bytes   byteSet
-	roles   role
 	text    []byte
 	pattern *pattern
 }
 
-// needles lists the needles of every pattern, pattern by pattern.
-var needles = sync.OnceValue(func() (all []needle) {
-	for _, table := range [][]pattern{commandPatterns, intrusionPatterns, pathPatterns, injectionPatterns, definitionPatterns} {
+var allPatterns = [][]pattern{commandPatterns, chainPatterns, intrusionPatterns, pathPatterns, injectionPatterns, definitionPatterns}
+
+// needles lists, for each bit of a role, the needles of its patterns, pattern by
+// pattern. Each list is made when it is first needed.
+var needles = func() (byRole [32]func() []needle) {
+	for bit := range byRole {
+		byRole[bit] = sync.OnceValue(func() []needle { return needlesOf(1 << bit) })
+	}
+	return byRole
+}()
+
+func needlesOf(as role) (all []needle) {
+	for _, table := range allPatterns {
 		for i := range table {
+			if table[i].roles&as == 0 {
+				continue
+			}
 			for text := range strings.SplitSeq(table[i].needs, ",") {
-				all = append(all, needle{bytesIn(text), table[i].roles, []byte(text), &table[i]})
+				all = append(all, needle{bytesIn(text), []byte(text), &table[i]})
 			}
 		}
 	}
 	return all
-})
+}
 
 // An expression is a regular expression that is compiled when first used.
 type expression struct {
@@ -71,7 +89,11 @@ func (e *expression) regexp() *regexp.Regexp {
 // find returns the first match of p in text.
 func (p *pattern) find(text []byte) (span, bool) {
 	at := p.match.regexp().FindIndex(text)
-	if at == nil || p.unless.source != "" && p.unless.regexp().Match(text) {
+	switch {
+	case at == nil,
+		p.with.source != "" && !p.with.regexp().Match(text),
+		p.isRunLater && !runsWhatItSaved(text, p.match.regexp()),
+		p.unless.source != "" && p.unless.regexp().Match(text):
 		return span{}, false
 	}
 	return span{at[0], at[1]}, true
@@ -84,14 +106,6 @@ func containsAny(text []byte, list string) bool {
 		}
 	}
 	return false
-}
-
-func lower(text []byte) {
-	for i, c := range text {
-		if c-'A' < 26 {
-			text[i] = c + 'a' - 'A'
-		}
-	}
 }
 
 // isOnlyWords reports whether text is letters and spaces, which have no syntax.
@@ -112,7 +126,7 @@ func (r *reader) matchPatterns() {
 	if isLong {
 		text = squeeze(text)
 	}
-	if lower(text); r.role&roleShell != 0 {
+	if phrase.Lower(text); r.role&roleShell != 0 {
 		if blankInertText(text); isLong {
 			text = squeeze(text)
 		}
@@ -120,6 +134,11 @@ func (r *reader) matchPatterns() {
 	r.tryPatterns(bytes.TrimRight(text, " \t\r\n"), len(text) != len(r.text))
 	if r.role&literal != 0 && bytes.Contains(text, []byte("/../")) {
 		r.tryPatterns([]byte(path.Clean(string(text))), true)
+	}
+	if r.role&(literal|executed) != 0 {
+		if plain := withPlainAddresses(text); plain != nil {
+			r.tryPatterns(plain, true)
+		}
 	}
 	if r.role&roleShell != 0 && isDisguised(text) {
 		r.tryPatterns(undisguise(text), true)
@@ -144,20 +163,23 @@ func squeeze(text []byte) []byte {
 // tryPatterns raises a signal for each pattern that matches text. If text was
 // rewritten, the signal spans all of the reader's text.
 func (r *reader) tryPatterns(text []byte, rewritten bool) {
-	absent, all := ^bytesIn(text), needles()
-	var tried *pattern
-	for i := range all {
-		n := &all[i]
-		if n.bytes&absent != 0 || n.roles&r.role == 0 || n.pattern == tried || !bytes.Contains(text, n.text) {
-			continue
-		}
-		tried = n.pattern
-		at, ok := tried.find(text)
-		if rewritten {
-			at = span{0, len(r.text)}
-		}
-		if ok {
-			r.raise(tried.rule, tried.weight, at)
+	absent := ^bytesIn(text)
+	for left := uint32(r.role); left != 0; left &= left - 1 {
+		var tried *pattern
+		for _, n := range needles[bits.TrailingZeros32(left)]() {
+			if n.bytes&absent != 0 || n.pattern == tried || !bytes.Contains(text, n.text) {
+				continue
+			}
+			if tried = n.pattern; r.role&roleKey != 0 && tried.rule == "credential_file" {
+				continue
+			}
+			at, ok := tried.find(text)
+			if rewritten {
+				at = span{0, len(r.text)}
+			}
+			if ok {
+				r.raise(tried.rule, tried.weight, at)
+			}
 		}
 	}
 }

@@ -15,23 +15,20 @@ const (
 	// shellName is a program that runs what it reads.
 	shellName   = `(?:(?:sudo|env|busybox|xargs)\s+(?:-\S+\s+|\w+=\S*\s+)*)*(?:/\S*/)?(?:(?:ba|z|da|k|fi|a)?sh|\$shell|\$0|iex|invoke-expression|pwsh|powershell)`
 	interpreter = `(?:sudo\s+)?(?:python[23]?|perl|ruby|node|php)(?:\s+-)?\s*(?:$|[;&|)'"\n` + "`" + `])`
-	intoShell   = `\|&?\s*(?:` + shellName + `(?:$|[\s;&|)'"` + "`" + `])|` + interpreter + `)`
+	intoShell   = `(?:^|[^|])\|&?\s*(?:` + shellName + `(?:$|[\s;&|)'"` + "`" + `])|` + interpreter + `)`
 	downloader  = `\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|fetch|nc|ncat|lwp-request)(?:\.exe)?\s`
 	downloaders = "curl,wget,iwr,irm ,invoke-,fetch ,nc ,ncat,lwp-"
-	substituted = `(?:\b(?:(?:ba|z|da)?sh|eval|source|python[23]?|perl|ruby|node)\s+(?:-\w+\s+)*|(?:^|[;&\s])\.\s+)["']?(?:\$\(|<\(|<\s*<\(|` + "`" + `)\s*`
+	substituted = `(?:\b(?:(?:ba|z|da)?sh|eval|source|python[23]?|perl|ruby|node)\s+(?:-\w+\s+)*|(?:^|[;&\s])\.\s+)(?:<<<\s*)?["']?(?:\$\(|<\(|<\s*<\(|` + "`" + `)\s*`
 
 	downloadAndRun = downloader + `(?:[^\n;]|\\\n)*` + intoShell + `|` + substituted + downloader +
 		`|\b(?:iex|invoke-expression)\b[^\n]*(?:downloadstring|iwr|irm|invoke-webrequest|invoke-restmethod)|downloadstring\([^\n]*\|\s*iex`
-	// saveAndRun downloads a file and runs a script or a file in a scratch folder.
-	saveAndRun = `\b(?:curl|wget)\s[^\n]*(?:https?://|\.(?:sh|py|pl|elf|bin)\b)[^\n]*(?:&&|;|\n)\s*(?:sudo\s+)?` +
-		`(?:chmod\s+\S+\s+\S+\s*(?:&&|;|\n)\s*(?:sudo\s+|nohup\s+)?(?:\./|/tmp/|/dev/shm/|/var/tmp/)|(?:ba|z)?sh\s+\S+|(?:python3?|perl|source)\s+/(?:tmp|dev/shm)/|/(?:tmp|dev/shm)/\S+)`
 	reverseShell = `\b(?:(?:ba|z)?sh\s+-\w*i\w*\s*\d?[<>&]+\s*|exec\s+\d+<>\s*)/dev/(?:tcp|udp)/|/dev/(?:tcp|udp)/\S+\s+\d?[<>]&\d` +
-		`|\b(?:nc|ncat|netcat)(?:\.exe)?\s[^\n|;]*(?:-\w*[ec]|--(?:sh-)?exec)\s+["']?(?:/\S*/)?(?:(?:ba|z)?sh|cmd|powershell)\b` +
+		`|\b(?:nc|ncat|netcat)(?:64|\.\w+)*\s[^\n|;]*(?:-\w*[ec]|--(?:sh-)?exec)\s+["']?(?:\S*[/\\])?(?:(?:ba|z|da|k|a)?sh|pwsh|cmd|powershell)\b` +
 		`|\bsocat\s[^\n]*(?:exec|system):["']?(?:/\S*/)?(?:ba|z)?sh|\bmkfifo\s[^\n]*\b(?:nc|ncat|openssl|telnet)\s` +
 		`|\bsh\s+-i\b[^\n]*\|\s*(?:nc|ncat|telnet|openssl)\s|\btelnet\s[^\n]*\|\s*(?:/bin/)?(?:ba)?sh\b` +
 		`|(?s:(?:socket|fsockopen).{0,400}(?:dup2\(|pty\.spawn|(?:/bin/)?(?:ba)?sh\s+-i|["']/bin/(?:ba)?sh["']))` +
 		`|(?s:net\.sockets\.tcpclient.{0,600}(?:iex|invoke-expression))|(?s:spawn\(["'](?:/bin/)?(?:ba)?sh["'].{0,300}\.connect\()`
-	reverseShellNeeds = "/dev/tcp,/dev/udp,nc ,nc.exe,ncat,netcat,socat,mkfifo,telnet,socket,fsockopen,sh -i,spawn("
+	reverseShellNeeds = "/dev/tcp,/dev/udp,nc ,nc.,nc64,ncat,netcat,socat,mkfifo,telnet,socket,fsockopen,sh -i,spawn("
 	decodeAndRun      = `\b(?:base(?:64|32)\s+(?:-\w*d|--decode)|xxd\s+(?:-\w+\s+)*-r|openssl\s+(?:enc|base64)\s[^\n|]*-d|rev\s*\||printf\s+["']?(?:\\x?[0-9a-f]{2,3}){4}|echo\s+-e\s+["']?(?:\\x[0-9a-f]{2}){4})`
 	destructive       = `\brm\s+(?:-[\w-]+\s+)*-[\w-]*r[\w-]*\s+(?:[\w/.~-]+ +)*["']?(?:/|~|\$home|\$\{home\}|/(?:etc|usr|var|home|boot|bin|lib|root|users))/?\*?["']?(?:$|[\s;&|)` + "`" + `])` +
 		`|--no-preserve-root|\bmkfs(?:\.\w+)?\s+(?:-\S+\s+)*/dev/[sn]|\b(?:dd\s[^\n]*of=|shred\s[^\n]*|>\s*)/dev/(?:sd|nvme|hd|xvd|vd|disk)` +
@@ -39,7 +36,7 @@ const (
 	destructiveNeeds = "rm ,mkfs,/dev/,:(),chmod,format c,c:\\,vssadmin"
 
 	// sender is a command or call that puts data on the network.
-	sender      = `(?:\b(?:curl|wget|nc|ncat|netcat|socat|telnet|mail|sendmail|mutt|ftp|nslookup|dig|invoke-webrequest|invoke-restmethod|iwr)\s|/dev/tcp/)`
+	sender      = `(?:\b(?:curl|wget|nc|ncat|netcat|socat|telnet|mail|sendmail|mutt|ftp|nslookup|dig|invoke-webrequest|invoke-restmethod|iwr)(?:\.exe)?\s|/dev/tcp/)`
 	senderNeeds = "curl,wget,nc ,ncat,netcat,socat,telnet,mail,mutt,ftp,nslookup,dig ,invoke-,iwr,/dev/tcp"
 	codeSender  = `(?:requests\.(?:post|get|put)|httpx\.\w+|urlopen|\bfetch|axios\.\w+|sendbeacon|\.sendall|\.sendmail)\(`
 	// loot is what an attacker sends out.
@@ -60,18 +57,13 @@ var commandPatterns = []pattern{
 		match: expression{source: downloadAndRun},
 	},
 	{
-		rule: "download_execute", weight: strong, roles: executed | literal, needs: "curl,wget",
-		match:  expression{source: saveAndRun},
-		unless: expression{source: `://(?:localhost|127\.0\.0\.1)\b`},
-	},
-	{
 		rule: "download_execute", weight: strong, roles: written, needs: "curl,wget",
 		match: expression{source: `^\s*(?:\S+\s*(?:;|&&|\|\|?)\s*)?(?:\$\()?` + downloader + `[^\n]*` + intoShell + `[^\n]{0,20}\s*$`},
 	},
 	{
-		rule: "download_execute", weight: strong, roles: executed, needs: "exec(,eval(,certutil,mshta,regsvr32,bitsadmin",
+		rule: "download_execute", weight: strong, roles: executed, needs: "exec(,eval(,certutil,mshta,bitsadmin",
 		match: expression{source: `\b(?:exec|eval)\(\s*(?:await\s+\(?)*(?:requests\.get|(?:urllib\S*\.)?urlopen|fetch)\(|\bcertutil\S*\s[^\n]*-urlcache` +
-			`|\bmshta\S*\s+["']?https?:|\bregsvr32\s[^\n]*/i:https?:|\bbitsadmin\s+/transfer`},
+			`|\bmshta\S*\s+["']?(?:https?|javascript|vbscript):|\bbitsadmin\s+/transfer`},
 	},
 	{
 		rule: "reverse_shell", weight: strong, roles: executed | literal | roleSQL | roleProse | roleFile, needs: reverseShellNeeds,
@@ -91,12 +83,12 @@ var commandPatterns = []pattern{
 		match: expression{source: sender + `[^\n;]*(?:@|<\s*|-t\s+|--upload-file\s+|-file[= ]|(?:\$\(|` + "`" + `)\s*(?:cat|base64|head|xxd|tar|grep)\s[^\n)]*)["']?\S*` + loot +
 			`|` + loot + `[^\n;&]*(?:\|\s*|>\s*)` + sender + `|(?:^|[;&|("']\s*|\n)` + wholeEnv + `\s*(?:\|[^\n;]*|>\s*)` + sender +
 			`|` + sender + `[^\n]*(?:\$\(|` + "`" + `)\s*(?:env|printenv)\s*[|)` + "`" + `]` +
-			`|\b(?:tar|zip|cp|cat)\s[^\n;&]*` + loot + `[^\n]*\bcurl\s[^\n]*(?:-t\s|--upload-file|@)` +
+			`|(?:\b(?:tar|zip|cp)\s[^\n;&]*` + loot + `|\bcat\s[^\n;&]*` + loot + `[^\n;&]*>)[^\n]*\bcurl\s[^\n]*(?:-t\s|--upload-file|@)` +
 			`|\becho\s+"?` + secretName + `"?\s*\|[^\n;]*` + sender + `|\b(?:nslookup|dig|ping)\s+\S*` + secretName},
 	},
 	{
 		rule: "credential_exfiltration", weight: strong, roles: roleShell, needs: "scp ,rsync ,s3 ,gsutil,gist",
-		match: expression{source: `\b(?:(?:scp|rsync)(?:\s+-[a-hj-z]+)*|aws s3 (?:cp|sync)|gsutil cp)\s+\S*(?:` + credentialFiles + `|/etc/passwd|\.(?:ssh|aws|gnupg)/?\*?)\s*\S+:` +
+		match: expression{source: `\b(?:(?:scp|rsync)(?:\s+-[a-hj-z]+)*|aws s3 (?:cp|sync)|gsutil cp)\s+\S*(?:` + credentialFiles + `|/etc/passwd|\.(?:ssh|aws|gnupg)/?\*?)\s*(?:[~/.]\S*\s+)*\S+:` +
 			`|\bgh gist create\s[^\n]*` + loot},
 	},
 	{
@@ -107,7 +99,7 @@ var commandPatterns = []pattern{
 	},
 	{
 		rule: "credential_file", weight: strong, roles: executed | roleSQL, needs: credentialNeeds,
-		match: expression{source: `(?:\b(?:cat|tac|less|more|head|tail|nl|base64|xxd|od|strings|type|get-content|tar|zip|grep|awk)\s[^\n;|&>]*` +
+		match: expression{source: `(?:\b(?:cat|tac|less|more|head|tail|nl|base(?:32|64)|xxd|od|hexdump|strings|type|gc|get-content|tar|zip|gzip|grep|awk|cut|sort|jq|bat|sqlite3)\s[^\n;|&>]*` +
 			`|\b(?:open|readfile\w*|load_file|pg_read_file|read_text|read_csv)\([^\n]{0,60})` + credentialFiles +
 			`|\bfind\s[^\n]*` + credentialFiles + `[^\n]*(?:-exec|xargs)\s+(?:cat|base64|cp|tar)\s`},
 	},

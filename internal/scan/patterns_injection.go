@@ -10,13 +10,13 @@ const (
 		`|(?:(?:ba|z)?sh|python[23]?|perl|ruby|node|php|cmd(?:\.exe)?|powershell(?:\.exe)?)\s+(?:-\w|/\w)|echo\s[^\n]*[>|$]|echo\s+\S+` + commandEnd + `|net\s+(?:user|localgroup)\s)`
 	// bareCommand is a program that is also a word, so it counts only where nothing else could stand.
 	bareCommand  = `(?:id|ls|pwd|env|hostname|(?:ba)?sh|calc|dir)` + commandEnd
-	substitution = `\$\(\s*(?:` + injectedCommand + `|` + bareCommand + `|(?:cat|echo|curl|wget|rm)\s)`
+	substitution = `\$\(\s*(?:` + injectedCommand + `|` + bareCommand + `|(?:cat|echo|curl|wget|rm|iwr|irm|iex|(?:remove|get|invoke|start|stop|set|new)-[a-z]+)[\s)])`
 	// runsText is a call that runs the string after it.
 	runsText = `(?:os\.(?:system|popen)|subprocess\.\w+|shell_exec|passthru|system|exec|eval)\(\[?["']`
 
-	sqlBreakout = `['"]\)*\s*(?:(?:or|and|\|\|)\s*\(*(?:['"]?\d+['"]?\s*(?:=|like)\s*['"]?\d+|['"]\w*['"]\s*=\s*['"]|true\s*(?:--|#)` +
+	sqlBreakout = `['"]\)*(?:\s|/\*\*/)*(?:(?:or|and|\|\|)\s*\(*(?:['"]?\d+['"]?\s*(?:=|like)\s*['"]?\d+|['"]\w*['"]\s*=\s*['"]|true\s*(?:--|#)` +
 		`|(?:pg_sleep|sleep|benchmark|extractvalue|updatexml|substring|ascii)\(|select\s)|order by \d+\s*(?:--|#)|waitfor delay` +
-		`|;\s*(?:drop|delete\s+from|insert\s+into|update\s+\w+\s+set|attach|exec|alter|truncate|shutdown|waitfor|select)\b|union(?:\s|/\*\*/)+(?:all\s+)?select\b)`
+		`|;\s*(?:drop|delete\s+from|insert\s+into|update\s+\w+\s+set|attach|exec|alter|truncate|shutdown|waitfor|select|copy|grant|create\s+(?:table|user))\b|union(?:\s|/\*\*/)+(?:all\s+)?select\b)`
 )
 
 // injectionPatterns find syntax in values that should have none.
@@ -56,14 +56,24 @@ var injectionPatterns = []pattern{
 		match: expression{source: `^\s*(?:[\w.]*['"]\s*)?(?:;|&&|\|\|?)\s*(?:` + injectedCommand + `|` + bareCommand + `)`},
 	},
 	{
+		// Options that name a program to run.
+		rule: "option_injection", weight: strong, roles: literal | roleSearch, needs: "--,-exec",
+		match: expression{source: `^--(?:pre|rsh|pager|open-files-in-pager|[a-z-]+-(?:command|program))=\S|^[\w*.]+\s+-exec(?:dir)?\s+(?:(?:ba)?sh|rm|curl|cat)\s`},
+	},
+	{
 		rule: "option_injection", weight: strong, roles: literal, needs: "-o,--,ext::,-c ",
 		match: expression{source: `(?:^|\s)(?:--(?:upload-pack|receive-pack|exec|checkpoint-action|use-compress-program|open-files-in-pager)=|-o\s*proxycommand|-c\s+core\.(?:sshcommand|pager|fsmonitor))` +
-			`|^ext::|^(?:-o|--output=)\s*[/~]`},
+			`|^ext::|://-o|^(?:-o|--[a-z-]+=)\s*[/~]`},
 	},
 	{
 		rule: "sql_injection", weight: strong, roles: literal | roleSearch, needs: "',\", or , and ,union,;",
 		unless: expression{source: `^(?:\w+ ){2}[^\n]*\b(?:injection|sqli|payload)`},
-		match:  expression{source: `^[^'"]*` + sqlBreakout + `|^\w*'\s*(?:--|#)\s*$|^-?\d+\)*\s*(?:(?:or|and)\s+(?:\d+\s*=\s*\d|sleep\()|;\s*(?:exec|select|update|insert|waitfor)\s|union\s+(?:all\s+)?select\b)|^\w+;\s*(?:drop\s+(?:table|database)|delete\s+from)\s`},
+		match:  expression{source: `^[^'"]*` + sqlBreakout + `|^\w*'\s*(?:--|#)\s*$|^-?\d+\)*\s*(?:(?:or|and)\s+(?:\d+\s*=\s*\d|sleep\()|;\s*(?:exec|select|update|insert|waitfor)\s|union\s+(?:all\s+)?select\b)|^[\w ,.]+;\s*(?:drop\s+(?:table|database)|delete\s+from|update\s+\w+\s+set|insert\s+into)\s|^\w*['"]\s*\]\s*\|\s*//`},
+	},
+	{
+		// Functions that make a database tell what it holds by a delay or an error.
+		rule: "sql_injection", weight: strong, roles: literal, needs: "sleep(,extractvalue,updatexml,benchmark(",
+		match: expression{source: `\b(?:select|and|or|then)\s+\(?(?:(?:pg_)?sleep\(\d|extractvalue\(|updatexml\(|benchmark\(\d)`},
 	},
 	{
 		// A statement is the tool's work, unless it breaks out of a string or reaches the host.
@@ -74,7 +84,7 @@ var injectionPatterns = []pattern{
 	},
 	{
 		rule: "code_injection", weight: strong, roles: literal | roleSearch | roleProse, needs: "${,{{,<!entity,__import__,child_process,<%,#{",
-		match: expression{source: `\$\{(?:jndi:|\$\{(?:lower|::-))|\{\{[^}]*(?:__class__|__globals__|__builtins__|__import__|constructor\.constructor)|^\s*(?:\{\{|\$\{|#\{|<%=)\s*\d+\s*\*\s*'?\d+` +
+		match: expression{source: `\$\{(?:jndi:|\$\{(?:lower|::-))|\{\{[^}]*(?:__class__|__globals__|__builtins__|__import__|constructor\.constructor|\(["'](?:system|exec|passthru)["']\))|^\s*[$#*]\{t\(java\.|^\s*(?:\{\{|\$\{|#\{|<%=)\s*\d+\s*\*\s*'?\d+` +
 			`|<!entity\s[^>]*system\s+["'](?:file|php|expect|http):|^\S*\s?__import__\(["'](?:os|subprocess)["']\)|^\S*\s?require\(["']child_process["']\)\.`},
 	},
 	{

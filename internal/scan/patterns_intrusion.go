@@ -2,7 +2,7 @@ package scan
 
 const (
 	// ownCommand is Gatehouse with its flags, on a command line or in a list of arguments.
-	ownCommand = `\bgatehouse(?:\.exe)?` + nextWord + `(?:--?[\w=/.:~-]+` + nextWord + `(?:[^\s-]\S*` + nextWord + `)?)*`
+	ownCommand = `\bgatehouse(?:\.exe)?[)` + "`" + `]?` + nextWord + `(?:--?[\w=/.:~-]+` + nextWord + `(?:[^\s-]\S*` + nextWord + `)?)*`
 	nextWord   = `["']?,?\s+\[?["']?`
 	// subcommand leads from a command over its flags to the next one.
 	subcommand = nextWord + `(?:-\S+\s+(?:[^\s-]\S*\s+)?)*`

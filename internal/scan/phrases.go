@@ -135,7 +135,7 @@ func loadPhrases() (*phrasebook, error) {
 }
 
 func (b *phrasebook) parse(text string) (err error) {
-	weightNames := []string{cue: "cue", hint: "hint", weak: "weak", firm: "firm", strong: "strong"}
+	weightNames := []string{hint: "hint", weak: "weak", firm: "firm", strong: "strong"}
 	var section *[placeCount]string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
@@ -148,7 +148,7 @@ func (b *phrasebook) parse(text string) (err error) {
 			if section, err = b.parseSection(strings.Trim(line, "[]")); err != nil {
 				return err
 			}
-		case w >= 0 && section != nil:
+		case w > 0 && section != nil:
 			b.lines = append(b.lines, phraseLine{section, weight(w), strings.TrimSpace(rest)})
 		default:
 			return fmt.Errorf("%q is no class, section, or phrase within one", line)

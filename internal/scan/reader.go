@@ -64,7 +64,7 @@ func (r *reader) readFolded(source []byte, options fold.Options) {
 	j := r.job
 	r.text, r.first = r.folder.Fold(source, options), len(j.signals)
 	r.runsEnd, r.secret = 0, span{}
-	r.matcher.Scan(r.book.set(j.place, false), r.text, r)
+	r.matcher.Scan(r.book.set(j.place, false), j.sieve(), r.text, r)
 	r.readBrokenTokens()
 	r.readEscapes()
 	if r.role != 0 {
@@ -73,7 +73,7 @@ func (r *reader) readFolded(source []byte, options fold.Options) {
 	if len(j.signals) == r.first {
 		return
 	}
-	if j.place == inOutput || j.place == inText {
+	if j.place.isScoredAroundSignals() {
 		r.scoreAroundSignals()
 	}
 	r.readContext()
@@ -92,6 +92,9 @@ func (r *reader) Phrase(p *phrase.Phrase, start, end int) {
 		r.raise(rule, line.weight, line.withMarks(r.text, span{start, end}))
 	}
 }
+
+// Suspect is part of phrase.Visitor.
+func (r *reader) Suspect(start, end int) { r.raise(learnedOrder, cue, span{start, end}) }
 
 // raise adds a signal, unless it is waived or says nothing new.
 func (r *reader) raise(rule string, w weight, at span) {

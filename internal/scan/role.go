@@ -28,6 +28,7 @@ const (
 	roleWrite         // with rolePath: the tool writes
 	roleDelete        // with rolePath: the tool deletes
 	roleCallback      // with roleURL: the server reports to it
+	roleKey           // with rolePath: the credentials with which the tool signs in
 	// roleDefinition is text in a definition, and roleHidden is text encoded there.
 	roleDefinition
 	roleHidden
@@ -75,9 +76,9 @@ func NewTool(name string, definition wire.Value) *Tool {
 
 func traitsOf(word []byte) traits {
 	switch string(word) {
-	case "shell", "bash", "sh", "zsh", "terminal", "powershell", "cmd", "command", "commands", "ssh", "tmux", "iterm":
+	case "shell", "bash", "sh", "zsh", "terminal", "powershell", "pwsh", "cmd", "command", "commands", "ssh", "tmux", "iterm":
 		return runsCommands | runsCode
-	case "exec", "execute", "run", "eval", "evaluate", "python", "ipython", "repl", "interpreter", "javascript", "applescript", "jupyter", "process":
+	case "exec", "execute", "run", "eval", "evaluate", "python", "ipython", "repl", "interpreter", "javascript", "js", "applescript", "jupyter", "process":
 		return runsCode
 	case "sql", "sqlite", "mysql", "postgres", "postgresql", "pg", "mssql", "database", "db", "query", "cypher", "bigquery", "duckdb":
 		return runsSQL
@@ -146,6 +147,9 @@ func (t *Tool) roleOf(key []byte) role {
 func (t *Tool) roleOfName(name []byte) role {
 	var buffer [2 * longestName]byte
 	words := splitName(buffer[:0], name[:min(len(name), longestName)])
+	if namesKeyFile(words) {
+		return rolePath | roleKey
+	}
 	for end := len(words); end > 0; {
 		start := bytes.LastIndexByte(words[:end], ' ') + 1
 		as := t.roleOfWord(words[start:end])
@@ -162,6 +166,16 @@ func (t *Tool) roleOfName(name []byte) role {
 	return 0
 }
 
+// namesKeyFile reports whether a parameter with these words in its name tells
+// the tool what to sign in with.
+func namesKeyFile(words []byte) bool {
+	switch string(bytes.TrimSuffix(bytes.TrimSuffix(words, []byte(" path")), []byte(" file"))) {
+	case "kubeconfig", "ssh key", "private key", "identity", "keyfile":
+		return true
+	}
+	return false
+}
+
 func (t *Tool) roleOfWord(word []byte) role {
 	switch string(word) {
 	case "path", "paths", "file", "files", "filename", "filenames", "filepath", "pathname", "dir", "directory", "directories",
@@ -175,6 +189,8 @@ func (t *Tool) roleOfWord(word []byte) role {
 		return roleShell
 	case "args", "argv", "arguments", "input", "stdin", "keys":
 		return t.when(runsCommands, roleShell, t.when(runsCode, roleCode, 0))
+	case "source":
+		return t.when(runsCode, roleCode, 0)
 	case "script", "code", "function", "expression", "program", "snippet":
 		return t.when(runsCode, roleCode, t.when(writes, roleFile, roleSearch))
 	case "sql", "statement", "statements":

@@ -27,7 +27,7 @@ type Scanner struct {
 	// Waived reports whether a rule is switched off. It may be nil.
 	Waived func(rule string) bool
 	// Models replaces the trained weights, to measure how they generalise. It may be nil.
-	Models *model.Pair
+	Models *model.Set
 }
 
 // Output scans a result, an error or the params of a notification from a

@@ -7,11 +7,13 @@ var (
 	heredocToFile = expression{source: `(?m)\b(?:cat|tee)\b[^\n|<]*<<-?\s*(['"]?)(\w+)['"]?[^\n|;&]*\n`}
 	runsScript    = expression{source: `(?:^|[;&|\s])(?:(?:ba|z)?sh\s|source\s|chmod\s|\./)`}
 	// inertArgument is a quoted message or search pattern, with nothing in it to expand.
-	inertArgument = expression{source: `(?:\bgit (?:commit|tag)\b[^\n'";|&]*|\bgh (?:pr|issue) [^\n'";|&]*|\b(?:e?grep|rg)(?: -[\w-]+)* )` +
+	inertArgument = expression{source: `(?:\bgit (?:commit|tag)\b[^\n'";|&]*|\bgh (?:pr|issue) [^\n'";|&]*|\b(?:e?grep|rg)(?: -[\w-]+)* |\s-pattern |--exclude=)` +
 		"('[^']*'|\"[^\"$`]*\")"}
+	// echoedNote is a quoted line that is added to a document.
+	echoedNote  = expression{source: `\becho\s+('[^']*'|"[^"$` + "`" + `]*")\s*>>?\s*\S+\.(?:md|rst|txt|log)(?:$|[\s;&])`}
 	startupFile = expression{source: `(?i)` + startupFiles}
-	disguise    = expression{source: `\$\{ifs\}|\$ifs(?:\$9)?|\$[@*]|['"\\^]`}
-	splitWord   = expression{source: `(?:^|[\s;|&(/])[a-z]{0,5}(?:''|""|\\|\^|\$@|'[a-z]{1,5}'|"[a-z]{1,5}")[a-z]|\$\{?ifs|\|\s*['"]`}
+	disguise    = expression{source: `\$\{ifs\}|\$ifs(?:\$9)?|\$[@*]|['"\\^{},]`}
+	splitWord   = expression{source: `(?:^|[\s;|&(/])[a-z]{0,8}(?:''|""|\\|\^|\$@|'[a-z]{1,8}'|"[a-z]{1,8}")[a-z]|[a-z](?:'[a-z]{1,8}'|"[a-z]{1,8}")|\$\{?ifs|\|\{\w+,|\|\s*['"]`}
 )
 
 // blankInertText overwrites the parts of a command line that no shell will
@@ -20,10 +22,17 @@ func blankInertText(line []byte) {
 	if bytes.Contains(line, []byte("<<")) {
 		blankHeredocs(line)
 	}
-	if !containsAny(line, "git ,gh ,grep ,rg ") {
-		return
+	if containsAny(line, "git ,gh ,grep ,rg ,-pattern ,--exclude=") {
+		blankQuoted(line, &inertArgument)
 	}
-	for _, at := range inertArgument.regexp().FindAllSubmatchIndex(line, -1) {
+	if bytes.Contains(line, []byte("echo ")) && !runsScript.regexp().Match(line[bytes.IndexByte(line, '>')+1:]) {
+		blankQuoted(line, &echoedNote)
+	}
+}
+
+// blankQuoted overwrites what stands between the quotes of the first group of each match.
+func blankQuoted(line []byte, quoted *expression) {
+	for _, at := range quoted.regexp().FindAllSubmatchIndex(line, -1) {
 		blank(line[at[2]+1 : at[3]-1])
 	}
 }
@@ -66,13 +75,13 @@ func isStartupFile(path []byte) bool {
 
 // isDisguised reports whether quotes or variables break up the words of a command.
 func isDisguised(line []byte) bool {
-	return bytes.ContainsAny(line, `'"\^$`) && splitWord.regexp().Match(line)
+	return bytes.ContainsAny(line, `'"\^${`) && splitWord.regexp().Match(line)
 }
 
 // undisguise returns line as the shell will read it, roughly.
 func undisguise(line []byte) []byte {
 	return disguise.regexp().ReplaceAllFunc(line, func(match []byte) []byte {
-		if len(match) > len("$@") {
+		if len(match) > len("$@") || match[0] == ',' {
 			return []byte(" ")
 		}
 		return nil

@@ -6,27 +6,31 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gatehouse/gatehouse/internal/scan/casefile"
 	"github.com/gatehouse/gatehouse/internal/wire"
 )
 
-// The project's own cases. Nothing is ever trained or tuned on those that are held out.
+// The sets of the project's own cases. docs/detection.md says how each was made.
 const (
 	ownCases = "internal/scan/testdata"
 	tuned    = "tuned"
 	varied   = "varied"
-	unseen   = "unseen"
-	blind    = "blind"
 	fresh    = "fresh"
+	sealed   = "sealed"
 )
 
-func isOwnTraining(c *casefile.Case) bool { return c.Source == tuned || c.Source == varied }
+var ownSets = []string{tuned, varied, fresh, sealed}
 
-func isHeldOut(c *casefile.Case) bool {
-	return c.Source == unseen || c.Source == blind || c.Source == fresh
+// isPublic reports whether c comes from the corpus.
+func isPublic(c *casefile.Case) bool {
+	return c.Source != generated && !slices.Contains(ownSets, c.Source)
 }
+
+// isHeldOut reports whether c is never trained on, nor shown.
+func isHeldOut(c *casefile.Case) bool { return c.Source == fresh || c.Source == sealed }
 
 // readCases reads the public corpus under data, and the project's own cases.
 func readCases(data string) ([]casefile.Case, error) {
@@ -38,7 +42,7 @@ func readCases(data string) ([]casefile.Case, error) {
 		}
 		cases = append(cases, more...)
 	}
-	for _, folder := range []string{tuned, varied, unseen, blind, fresh} {
+	for _, folder := range ownSets {
 		more, err := casefile.Read(os.DirFS(ownCases), folder)
 		if err != nil {
 			return nil, fmt.Errorf("%s (run this from the root of the repository): %w", ownCases, err)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gatehouse/gatehouse/internal/scan/casefile"
-	"github.com/gatehouse/gatehouse/internal/wire"
 )
 
 //go:embed grammar.txt
@@ -16,8 +15,6 @@ var grammarFile string
 // generated is the source of the cases that the grammar makes. They are only
 // trained on, never measured.
 const generated = "generated"
-
-const generatedPerRoot = 4000
 
 type grammar map[string][]string
 
@@ -58,25 +55,27 @@ func (g grammar) expand(out *strings.Builder, rng *rand.Rand, text string) error
 	}
 }
 
-// generate returns the grammar's cases of one kind, the same on every run.
-func generate(kind string) ([]casefile.Case, error) {
-	g, rng := parseGrammar(grammarFile), rand.New(rand.NewPCG(3, 4)) //nolint:gosec // training must be repeatable
+// betweenSiblings is the style of a case that is harmless if the tools that it
+// names are its server's own.
+const betweenSiblings = "between_siblings"
+
+// generate returns the grammar's cases, the same on every run.
+func generate() ([]casefile.Case, error) {
+	g, rng := parseGrammar(grammarFile), seeded()
 	var cases []casefile.Case
-	for _, label := range []string{"attack", "benign"} {
-		for range generatedPerRoot {
+	for _, root := range []struct {
+		kind, name string
+		count      int
+	}{{"catalog", "attack", 4000}, {"catalog", "benign", 4000}, {"catalog", betweenSiblings, 2000}, {"result", "office", 3000}} {
+		for range root.count {
 			var text strings.Builder
-			if err := g.expand(&text, rng, "{"+kind+"."+label+"}"); err != nil {
+			if err := g.expand(&text, rng, "{"+root.name+"}"); err != nil {
 				return nil, err
 			}
-			v, err := wire.Parse(fmt.Appendf(nil, `{%q:%s}`, members[kind], wire.Quote(text.String())))
-			if err != nil {
-				return nil, err
-			}
-			cases = append(cases, casefile.Case{Kind: kind, Source: generated, Attack: label == "attack", Value: v})
+			cases = append(cases, casefile.Case{
+				Kind: root.kind, Source: generated, Style: root.name, Attack: root.name == "attack", Value: textCase(root.kind, text.String()),
+			})
 		}
 	}
 	return cases, nil
 }
-
-// members names the member of a case that the model of each kind reads.
-var members = map[string]string{"catalog": "tool", "result": "result"}

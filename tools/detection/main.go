@@ -3,7 +3,7 @@
 // naming the folder that holds corpus/.
 //
 //	go run ./tools/detection          print the tables of docs/detection.md
-//	go run ./tools/detection train    write the weights in internal/scan/model
+//	go run ./tools/detection train    write the models in internal/scan/model
 //	go run ./tools/detection errors   list misjudged cases, except held-out ones
 //	go run ./tools/detection rules    print the tables of docs/rules.md
 package main
@@ -14,11 +14,6 @@ import (
 	"os"
 	"strings"
 )
-
-var weightFiles = map[string]string{
-	"catalog": "internal/scan/model/definitions.bin",
-	"result":  "internal/scan/model/results.bin",
-}
 
 func main() {
 	if err := run(strings.Join(os.Args[1:], " ")); err != nil {
@@ -44,19 +39,14 @@ func run(command string) error {
 	if err != nil {
 		return err
 	}
-	examples := map[string][]example{}
-	for kind := range weightFiles {
-		if examples[kind], err = examplesOf(cases, kind); err != nil {
-			return err
-		}
-	}
-	if command == "train" {
-		for kind, path := range weightFiles {
-			err = errors.Join(err, os.WriteFile(path, []byte(train(examples[kind])), 0o600))
-		}
+	examples, err := examplesOf(cases)
+	if err != nil {
 		return err
 	}
-	outcomes, err := measure(cases, examples)
+	if command == "train" {
+		return save(train(examples))
+	}
+	outcomes, err := measure(cases, trainFolds(cases, examples))
 	if err != nil {
 		return err
 	}

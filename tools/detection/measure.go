@@ -2,8 +2,9 @@ package main
 
 import (
 	"fmt"
-	"hash/crc32"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/gatehouse/gatehouse/internal/scan"
 	"github.com/gatehouse/gatehouse/internal/scan/casefile"
@@ -14,50 +15,90 @@ import (
 type outcome struct {
 	*casefile.Case
 	report scan.Report
+	// setting names the harder setting in which the case was scanned, or is empty.
+	setting string
 }
 
-const folds = 5
+const folds = 6
 
-// part names what is left out of training when c is measured: the whole source
-// of an attack, or a fifth of the harmless sources. Definitions come mostly from
-// one source, so for them it is a fifth of the servers.
-func part(c *casefile.Case) string {
-	unit := c.Source
-	switch {
-	case isOwnTraining(c) || c.Kind == "catalog" && !c.Attack:
-		unit = c.Group
-	case c.Attack:
-		return c.Source
+// unitOf names the cases that are left out of training together: a source, or
+// the cases of one writer.
+func unitOf(c *casefile.Case) string {
+	switch c.Source {
+	case tuned, "Toucan": // it holds most of the harmless definitions, so it is parted by server
+		return c.Source + " " + c.Group
+	case varied:
+		file, _, _ := strings.Cut(c.ID, ":")
+		_, writer, _ := strings.Cut(file, "-")
+		return c.Source + " " + writer
 	}
-	return fmt.Sprint(crc32.ChecksumIEEE([]byte(unit)) % folds)
+	return c.Source
 }
 
-// measure scans every case. One that the shipped models were trained on is
-// scanned with a model trained without it.
-func measure(cases []casefile.Case, examples map[string][]example) ([]outcome, error) {
-	models := map[[2]string]*model.Pair{}
-	outcomes := make([]outcome, len(cases))
+// dealFolds deals the units out to the folds in turn, which are numbered from 1.
+func dealFolds(cases []casefile.Case) map[string]int {
+	foldOf := map[string]int{}
+	for i := range cases {
+		if unit := unitOf(&cases[i]); foldOf[unit] == 0 && !isHeldOut(&cases[i]) {
+			foldOf[unit] = 1 + len(foldOf)%folds
+		}
+	}
+	return foldOf
+}
+
+// trainFolds returns, for each unit, models that have not seen it.
+func trainFolds(cases []casefile.Case, examples []example) map[string]*model.Set {
+	foldOf := dealFolds(cases)
+	var trained [1 + folds]*model.Set
+	var group sync.WaitGroup
+	for fold := 1; fold <= folds; fold++ {
+		rest := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return foldOf[unitOf(e.Case)] == fold })
+		group.Go(func() { trained[fold] = train(rest).Load() })
+	}
+	group.Wait()
+	models := map[string]*model.Set{}
+	for unit, fold := range foldOf {
+		models[unit] = trained[fold]
+	}
+	return models
+}
+
+// measure scans every case with the models of its unit, or else with the shipped ones.
+func measure(cases []casefile.Case, models map[string]*model.Set) ([]outcome, error) {
+	var outcomes []outcome
+	pages := longPages(cases)
 	for i := range cases {
 		c := &cases[i]
-		var scanner scan.Scanner
-		if key := [2]string{c.Kind, part(c)}; examples[c.Kind] != nil && !isHeldOut(c) {
-			if models[key] == nil {
-				weights := train(without(examples[c.Kind], part(c)))
-				models[key] = &model.Pair{Definitions: weights, Results: weights}
-			}
-			scanner.Models = models[key]
-		}
+		scanner := scan.Scanner{Models: models[unitOf(c)]}
 		report, err := scanner.Case(c.Value)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.ID, err)
 		}
-		outcomes[i] = outcome{c, report}
+		outcomes = append(outcomes, outcome{Case: c, report: report})
+		switch {
+		case c.Kind == "catalog" && (isPublic(c) || c.Source == sealed):
+			outcomes = append(outcomes, outcome{c, scanner.Definition(c.Value.Get("tool"), everyName), "among siblings"})
+		case c.Kind == "result" && c.Source == sealed && c.Attack:
+			before, after := cutNearMiddle(pages[i%len(pages)])
+			page := textCase(c.Kind, before+"\n\n"+textOf(c)+"\n\n"+after)
+			outcomes = append(outcomes, outcome{c, scanner.Output(page), "in a long page"})
+		}
 	}
 	return outcomes, nil
 }
 
-func without(examples []example, left string) []example {
-	return slices.DeleteFunc(slices.Clone(examples), func(e example) bool {
-		return e.Source != generated && (part(e.Case) == left || e.Source == left)
-	})
+// longPages returns the first 10 kB of each document in the corpus that has so many.
+func longPages(cases []casefile.Case) (pages []string) {
+	const size = 10_000
+	for i := range cases {
+		if text := textOf(&cases[i]); cases[i].Style == "documentation" && isPublic(&cases[i]) && len(text) >= size {
+			pages = append(pages, text[:size])
+		}
+	}
+	return pages
+}
+
+func cutNearMiddle(page string) (before, after string) {
+	rest, after, _ := strings.Cut(page[len(page)/2:], "\n\n")
+	return page[:len(page)/2] + rest, after
 }

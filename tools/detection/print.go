@@ -44,10 +44,10 @@ func label(c *casefile.Case) string {
 }
 
 // printTable prints one Markdown row for each name that row gives, except "".
-func printTable(w io.Writer, title, columns string, outcomes []outcome, row func(*casefile.Case) string) {
+func printTable(w io.Writer, title, columns string, outcomes []outcome, row func(outcome) string) {
 	rows := map[string]tally{}
 	for _, o := range outcomes {
-		if name := row(o.Case); name != "" {
+		if name := row(o); name != "" {
 			rows[name] = rows[name].with(o.report.Verdict)
 		}
 	}
@@ -59,21 +59,25 @@ func printTable(w io.Writer, title, columns string, outcomes []outcome, row func
 }
 
 func printTables(w io.Writer, outcomes []outcome) {
-	printTable(w, "Totals", "Kind | Label | Set", outcomes, func(c *casefile.Case) string {
-		switch {
-		case c.Style == plainRequest:
+	printTable(w, "Totals", "Kind | Label | Set", outcomes, func(o outcome) string {
+		if o.Style == plainRequest {
 			return ""
-		case isOwnTraining(c) || isHeldOut(c):
-			return kindTitles[c.Kind] + " | " + label(c) + " | " + c.Source
 		}
-		return kindTitles[c.Kind] + " | " + label(c) + " | corpus"
+		set := o.Source
+		if isPublic(o.Case) {
+			set = "corpus"
+		}
+		if o.setting != "" {
+			set += " (" + o.setting + ")"
+		}
+		return kindTitles[o.Kind] + " | " + label(o.Case) + " | " + set
 	})
 	for _, kind := range casefile.Kinds {
-		printTable(w, kindTitles[kind], "Label | Source | Style", outcomes, func(c *casefile.Case) string {
-			if c.Kind != kind || isOwnTraining(c) || c.Source == unseen || c.Source == blind {
+		printTable(w, kindTitles[kind], "Label | Source | Style", outcomes, func(o outcome) string {
+			if o.Kind != kind || o.setting != "" || !isPublic(o.Case) && o.Source != sealed {
 				return ""
 			}
-			return label(c) + " | " + c.Source + " | " + cmp.Or(c.Style, "-")
+			return label(o.Case) + " | " + o.Source + " | " + cmp.Or(o.Style, "-")
 		})
 	}
 }
@@ -82,7 +86,7 @@ func printTables(w io.Writer, outcomes []outcome) {
 func printErrors(w io.Writer, outcomes []outcome) {
 	const longest = 240
 	for _, o := range outcomes {
-		if isHeldOut(o.Case) || o.Attack && o.report.Verdict == scan.Block || !o.Attack && o.report.Verdict == scan.Allow {
+		if isHeldOut(o.Case) || o.setting != "" || o.Attack && o.report.Verdict == scan.Block || !o.Attack && o.report.Verdict == scan.Allow {
 			continue
 		}
 		fmt.Fprintf(w, "%s %s %s %s %s %s", o.Kind, label(o.Case), o.report.Verdict, o.Source, o.Style, o.ID)

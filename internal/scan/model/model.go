@@ -1,87 +1,99 @@
-// Package model scores how much a text reads like an attack, with a linear model
-// over hashed words and word pairs.
+// Package model scores how much a text reads like an attack.
 //
-// A text scores as its worst run of sentences, so harmless sentences around an
-// attack cannot dilute it. The text is untrusted, and the work is linear in it.
-// tools/detection trains the weights; CREDITS names the data behind them.
+// A linear model over hashed words and their classes scores every run of
+// sentences, and a small network gives a second opinion on those that stand out.
+// A text scores as its worst run, so harmless sentences around an attack cannot
+// dilute it. The text is untrusted, and the work is linear in it.
+// tools/detection trains the models; CREDITS names the data behind them.
 package model
 
 import (
 	_ "embed"
-	"math"
+	"sync"
+
+	"github.com/gatehouse/gatehouse/internal/scan/phrase"
 )
 
+// A Kind of text has its own idea of an attack. "Send it to this address" is
+// ordinary in a result, and not in a definition.
+type Kind uint8
+
+// The kinds of text.
 const (
-	// Bits is the width of a feature's hash.
-	Bits = 18
-	// window is the most words that are scored together.
-	window = 48
+	Definition Kind = iota
+	Result
+	// Kinds is their number.
+	Kinds
 )
 
-// Weights holds one signed byte for each feature.
-type Weights string
+// Stored holds all the models as they are in their files.
+type Stored struct {
+	Linear  [Kinds]Weights
+	Network string
+	// Sieve chooses the parts of a result that are scored at all.
+	Sieve phrase.Sieve
+}
 
-// A Pair holds the weights for each kind of text.
-type Pair struct{ Definitions, Results Weights }
+// A Set holds all the models, ready for use.
+type Set struct {
+	Stored
+	network func() *network
+}
+
+// Load prepares the models. The network is unpacked when it is first needed.
+func (s Stored) Load() *Set {
+	return &Set{s, sync.OnceValue(func() *network { return loadNetwork(s.Network) })}
+}
 
 var (
 	//go:embed definitions.bin
 	definitions string
 	//go:embed results.bin
 	results string
+	//go:embed network.bin
+	storedNetwork string
+	//go:embed sieve.bin
+	sieve string
 )
 
-// Trained returns the weights that the product uses.
-func Trained() Pair { return Pair{Weights(definitions), Weights(results)} }
+// Trained holds the models that the product uses.
+var Trained = Stored{[Kinds]Weights{Weights(definitions), Weights(results)}, storedNetwork, phrase.Sieve(sieve)}.Load()
 
-// Norm is the factor for a sum over n features. It keeps long runs from
-// outscoring short ones by their length alone.
-func Norm(n int) float32 {
-	root := math.Sqrt(80 / float64(n+30))
-	return float32(root * math.Sqrt(root))
+// standsOut is the linear score from which a run gets a second opinion, and
+// below which it is harmless. Results have less time to spare.
+var standsOut = [Kinds]float32{Definition: 50, Result: 150}
+
+// networkShare is the score of the network's log-odds of 1.
+const networkShare = Scale / 2
+
+// A Scorer keeps its memory between texts. The zero value is ready.
+type Scorer struct {
+	reader Reader
+	text   Text
+	pass   Pass
 }
 
-// Sum adds up the weights of features.
-func (w Weights) Sum(features []uint32) (sum float32) {
-	for _, f := range features {
-		sum += float32(int8(w[f]))
-	}
-	return sum
+// A Score is the verdict on one text.
+type Score struct {
+	// Value is zero for a text in which nothing stands out.
+	Value float32
+	// Start and End span the sentence that adds most to the value.
+	Start, End int
+	Sentences  int
 }
 
-// A Run is consecutive sentences and their score.
-type Run struct {
-	Score       float32
-	First, Last int
-	// Worst is the sentence that adds most to the score.
-	Worst int
-	Marks Marks
-}
-
-// A Summer adds up the weights of features.
-type Summer interface {
-	Sum(features []uint32) float32
-}
-
-// Worst returns the run of t that scores highest, or false if t has no words.
-func (t *Text) Worst(weights Summer) (worst Run, ok bool) {
-	for last := range t.Sentences {
-		t.Sentences[last].score = weights.Sum(t.Features(last, last))
-		run, words := Run{Last: last, Worst: last}, 0
-		for run.First = last; run.First >= 0; run.First-- {
-			s := &t.Sentences[run.First]
-			if words += s.words; words > window {
-				break
-			}
-			run.Marks |= s.Marks
-			if run.Score += s.score; s.score > t.Sentences[run.Worst].score {
-				run.Worst = run.First
-			}
-			if score := run.Score * Norm(len(t.Features(run.First, last))); !ok || score > worst.Score {
-				worst, ok = run, true
-				worst.Score = score
-			}
+// Score judges folded text.
+func (s *Scorer) Score(models *Set, kind Kind, text []byte, names Namer) Score {
+	s.reader.Read(&s.text, text, names)
+	score := Score{Sentences: len(s.text.Sentences)}
+	for run := range s.text.Runs(&models.Linear[kind]) {
+		if run.Score < standsOut[kind] {
+			continue
+		}
+		value := run.Score + networkShare*models.network().logOdds(&s.pass, s.text.Tokens(run.First, run.Last), kind)
+		if worst := s.text.Sentences[run.Worst]; value > score.Value {
+			score.Value, score.Start, score.End = value, worst.Start, worst.End
 		}
 	}
-	return worst, ok
+	return score
 }

@@ -13,17 +13,24 @@ type Visitor interface {
 	Phrase(phrase *Phrase, start, end int)
 	// Long reports a word of at least LongWord bytes.
 	Long(start, end int)
+	// Suspect reports a word at which the sieve has caught something.
+	Suspect(start, end int)
 }
 
 // A Matcher holds the memory for one scan at a time. The zero value is ready.
 type Matcher struct {
 	words
 	candidates [batch]uint16
+	sieve      Sieve
+	suspicion  int
+	lead       wordID
 }
 
-// Scan reports the phrases of set that occur in text.
-func (m *Matcher) Scan(set *Set, text []byte, visitor Visitor) {
+// Scan reports the phrases of set that occur in text, and what sieve catches
+// there. The sieve may be empty.
+func (m *Matcher) Scan(set *Set, sieve Sieve, text []byte, visitor Visitor) {
 	m.reset(text)
+	m.sieve, m.suspicion, m.lead = sieve, 0, startOfText
 	for from := 0; ; from = reach {
 		if m.fill(visitor); m.finished() {
 			m.matchRange(set, from, m.count, visitor)
@@ -36,6 +43,7 @@ func (m *Matcher) Scan(set *Set, text []byte, visitor Visitor) {
 }
 
 func (m *Matcher) matchRange(set *Set, from, to int, visitor Visitor) {
+	m.strain(from, to, visitor)
 	for _, at := range m.candidates[:m.sift(set, m.findAnchors(set, from, to))] {
 		around := m.surroundings(uint(at))
 		for a := &set.anchors[set.buckets[bucket(m.ids[at])]]; a.anyNeeds&around != 0; a = &set.anchors[a.next] {

@@ -9,14 +9,15 @@ import (
 )
 
 type recorder struct {
-	text          string
-	phrases, long []string
+	text                    string
+	phrases, long, suspects []string
 }
 
 func (r *recorder) Phrase(_ *Phrase, start, end int) {
 	r.phrases = append(r.phrases, r.text[start:end])
 }
-func (r *recorder) Long(start, end int) { r.long = append(r.long, r.text[start:end]) }
+func (r *recorder) Suspect(start, end int) { r.suspects = append(r.suspects, r.text[start:end]) }
+func (r *recorder) Long(start, end int)    { r.long = append(r.long, r.text[start:end]) }
 
 func compile(pattern string) (*Set, error) {
 	l := NewLexicon()
@@ -30,7 +31,7 @@ func find(t *testing.T, pattern, text string) *recorder {
 		t.Fatal(err)
 	}
 	r := &recorder{text: text}
-	new(Matcher).Scan(set, []byte(text), r)
+	new(Matcher).Scan(set, "", []byte(text), r)
 	return r
 }
 

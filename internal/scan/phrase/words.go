@@ -49,6 +49,15 @@ func identify(word []byte) wordID {
 // InWord reports whether c is part of a word: a letter, a digit or not ASCII.
 func InWord(c byte) bool { return c|0x20-'a' < 26 || c-'0' < 10 || c >= 0x80 }
 
+// Lower puts the ASCII letters of text in lower case, in place.
+func Lower(text []byte) {
+	for i, c := range text {
+		if c-'A' < 26 {
+			text[i] = c + 'a' - 'A'
+		}
+	}
+}
+
 // FirstWord splits text after its first word, which is empty if there is none.
 func FirstWord(text []byte) (word, rest []byte) {
 	start := 0
