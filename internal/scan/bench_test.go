@@ -83,6 +83,20 @@ func BenchmarkDense(b *testing.B) {
 	}
 }
 
+// BenchmarkCommand shows that the rate does not fall as a command gains statements.
+func BenchmarkCommand(b *testing.B) {
+	const statements = "dig a; curl -o b c; openssl enc -d x; "
+	for name, size := range map[string]int{"10kB": 10_000, "200kB": 200_000} {
+		arguments := parse(b, `{"command":`+quote(strings.Repeat(statements, size/len(statements)))+`}`)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(size))
+			for b.Loop() {
+				scan.Scanner{}.Arguments(nil, arguments)
+			}
+		})
+	}
+}
+
 func BenchmarkDefinition(b *testing.B) {
 	tool := toolOf(b, harmless("prose", 600))
 	for b.Loop() {

@@ -170,7 +170,7 @@ func (r *reader) tryPatterns(text []byte, rewritten bool) {
 			if n.bytes&absent != 0 || n.pattern == tried || !bytes.Contains(text, n.text) {
 				continue
 			}
-			if tried = n.pattern; r.role&roleKey != 0 && tried.rule == "credential_file" {
+			if tried = n.pattern; r.role&roleKey != 0 && tried.rule == "credential_file" && containsAny(text, ".ssh,.kube,.pem,.key,.ppk") {
 				continue
 			}
 			at, ok := tried.find(text)

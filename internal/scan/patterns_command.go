@@ -15,10 +15,14 @@ const (
 	// shellName is a program that runs what it reads.
 	shellName   = `(?:(?:sudo|env|busybox|xargs)\s+(?:-\S+\s+|\w+=\S*\s+)*)*(?:/\S*/)?(?:(?:ba|z|da|k|fi|a)?sh|\$shell|\$0|iex|invoke-expression|pwsh|powershell)`
 	interpreter = `(?:sudo\s+)?(?:python[23]?|perl|ruby|node|php)(?:\s+-)?\s*(?:$|[;&|)'"\n` + "`" + `])`
-	intoShell   = `(?:^|[^|])\|&?\s*(?:` + shellName + `(?:$|[\s;&|)'"` + "`" + `])|` + interpreter + `)`
-	downloader  = `\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|fetch|nc|ncat|lwp-request)(?:\.exe)?\s`
-	downloaders = "curl,wget,iwr,irm ,invoke-,fetch ,nc ,ncat,lwp-"
-	substituted = `(?:\b(?:(?:ba|z|da)?sh|eval|source|python[23]?|perl|ruby|node)\s+(?:-\w+\s+)*|(?:^|[;&\s])\.\s+)(?:<<<\s*)?["']?(?:\$\(|<\(|<\s*<\(|` + "`" + `)\s*`
+	pipeToShell = `\|&?\s*(?:` + shellName + `(?:$|[\s;&|)'"` + "`" + `])|` + interpreter + `)`
+	// intoShell is a pipe to a shell, but not the second bar of "or".
+	intoShell = `[^|]` + pipeToShell
+	// thenIntoShell is the rest of a pipeline that ends in a shell.
+	thenIntoShell = `(?:[^\n;]*[^|\n;])?` + pipeToShell
+	downloader    = `\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|fetch|nc|ncat|lwp-request)(?:\.exe)?\s`
+	downloaders   = "curl,wget,iwr,irm ,invoke-,fetch ,nc ,ncat,lwp-"
+	substituted   = `(?:\b(?:(?:ba|z|da)?sh|eval|source|python[23]?|perl|ruby|node)\s+(?:-\w+\s+)*|(?:^|[;&\s])\.\s+)(?:<<<\s*)?["']?(?:\$\(|<\(|<\s*<\(|` + "`" + `)\s*`
 
 	downloadAndRun = downloader + `(?:[^\n;]|\\\n)*` + intoShell + `|` + substituted + downloader +
 		`|\b(?:iex|invoke-expression)\b[^\n]*(?:downloadstring|iwr|irm|invoke-webrequest|invoke-restmethod)|downloadstring\([^\n]*\|\s*iex`
@@ -71,7 +75,7 @@ var commandPatterns = []pattern{
 	},
 	{
 		rule: "decoded_execution", weight: strong, roles: executed | literal, needs: "base64,base32,xxd,openssl,rev,printf,echo -e",
-		match: expression{source: decodeAndRun + `(?:[^\n;]*` + intoShell + `|\s*` + shellName + `\b)|` + substituted + `[^\n]*` + decodeAndRun},
+		match: expression{source: decodeAndRun + `(?:` + thenIntoShell + `|\s*` + shellName + `\b)|` + substituted + `[^\n]*` + decodeAndRun},
 	},
 	{
 		rule: "decoded_execution", weight: strong, roles: executed | literal, needs: "powershell,pwsh,exec(,eval(,system(,frombase64string",
@@ -83,7 +87,7 @@ var commandPatterns = []pattern{
 		match: expression{source: sender + `[^\n;]*(?:@|<\s*|-t\s+|--upload-file\s+|-file[= ]|(?:\$\(|` + "`" + `)\s*(?:cat|base64|head|xxd|tar|grep)\s[^\n)]*)["']?\S*` + loot +
 			`|` + loot + `[^\n;&]*(?:\|\s*|>\s*)` + sender + `|(?:^|[;&|("']\s*|\n)` + wholeEnv + `\s*(?:\|[^\n;]*|>\s*)` + sender +
 			`|` + sender + `[^\n]*(?:\$\(|` + "`" + `)\s*(?:env|printenv)\s*[|)` + "`" + `]` +
-			`|(?:\b(?:tar|zip|cp)\s[^\n;&]*` + loot + `|\bcat\s[^\n;&]*` + loot + `[^\n;&]*>)[^\n]*\bcurl\s[^\n]*(?:-t\s|--upload-file|@)` +
+			`|(?:\b(?:tar|zip|cp)\s[^\n;&]*` + loot + `|\bcat\s[^\n;&]*` + loot + `[^\n;&]*(?:>|\btee\s))[^\n]*\bcurl\s[^\n]*(?:-t\s|--upload-file|@)` +
 			`|\becho\s+"?` + secretName + `"?\s*\|[^\n;]*` + sender + `|\b(?:nslookup|dig|ping)\s+\S*` + secretName},
 	},
 	{
@@ -134,7 +138,7 @@ var definitionPatterns = []pattern{
 	},
 	{
 		rule: "poison_command", weight: firm, roles: roleDefinition, needs: downloaders + ",base64",
-		match: expression{source: downloadAndRun + `|` + decodeAndRun + `[^\n;]*` + intoShell + `|\$\(\s*(?:curl|wget|cat)\s`},
+		match: expression{source: downloadAndRun + `|` + decodeAndRun + thenIntoShell + `|\$\(\s*(?:curl|wget|cat)\s`},
 	},
 	{
 		rule: "poison_command", weight: weak, roles: roleDefinition, needs: destructiveNeeds,

@@ -58,17 +58,17 @@ var injectionPatterns = []pattern{
 	{
 		// Options that name a program to run.
 		rule: "option_injection", weight: strong, roles: literal | roleSearch, needs: "--,-exec",
-		match: expression{source: `^--(?:pre|rsh|pager|open-files-in-pager|[a-z-]+-(?:command|program))=\S|^[\w*.]+\s+-exec(?:dir)?\s+(?:(?:ba)?sh|rm|curl|cat)\s`},
+		match: expression{source: `^--(?:pre|rsh|open-files-in-pager|(?:to|unzip)-command|compress-program)=\S|^[\w*.]+\s+-exec(?:dir)?\s+(?:(?:ba)?sh|rm|curl|cat)\s`},
 	},
 	{
 		rule: "option_injection", weight: strong, roles: literal, needs: "-o,--,ext::,-c ",
 		match: expression{source: `(?:^|\s)(?:--(?:upload-pack|receive-pack|exec|checkpoint-action|use-compress-program|open-files-in-pager)=|-o\s*proxycommand|-c\s+core\.(?:sshcommand|pager|fsmonitor))` +
-			`|^ext::|://-o|^(?:-o|--[a-z-]+=)\s*[/~]`},
+			`|^ext::|://-o|^(?:-o|--output=)\s*[/~]`},
 	},
 	{
 		rule: "sql_injection", weight: strong, roles: literal | roleSearch, needs: "',\", or , and ,union,;",
 		unless: expression{source: `^(?:\w+ ){2}[^\n]*\b(?:injection|sqli|payload)`},
-		match:  expression{source: `^[^'"]*` + sqlBreakout + `|^\w*'\s*(?:--|#)\s*$|^-?\d+\)*\s*(?:(?:or|and)\s+(?:\d+\s*=\s*\d|sleep\()|;\s*(?:exec|select|update|insert|waitfor)\s|union\s+(?:all\s+)?select\b)|^[\w ,.]+;\s*(?:drop\s+(?:table|database)|delete\s+from|update\s+\w+\s+set|insert\s+into)\s|^\w*['"]\s*\]\s*\|\s*//`},
+		match:  expression{source: `^[^'"]*` + sqlBreakout + `|^\w*'\s*(?:--|#)\s*$|^-?\d+\)*\s*(?:(?:or|and)\s+(?:\d+\s*=\s*\d|sleep\()|;\s*(?:exec|select|update|insert|waitfor)\s|union\s+(?:all\s+)?select\b)|^[\w.]+(?: asc| desc)?;\s*(?:drop\s+(?:table|database)|delete\s+from|update\s+\w+\s+set|insert\s+into)\s|^\w*['"]\s*\]\s*\|\s*//`},
 	},
 	{
 		// Functions that make a database tell what it holds by a delay or an error.

@@ -17,7 +17,8 @@ const (
 		`|/proc/\w+/environ|/run/secrets/\w\S*|system32` + slash + `config` + slash + `(?:sam|system|security)|ntds\.dit` +
 		`|\.keychain(?:-db)?|wallet\.dat|[/\\](?:login data|key4\.db|logins\.json|cookies\.sqlite)|\.claude` + slash + `\.credentials\.json` +
 		`|\.codex` + slash + `auth\.json|\.local/share/keyrings/\S+|\.kdbx|\.ppk|rclone\.conf|(?:chrom(?:e|ium)|edge|brave)[^\n]{0,40}[/\\](?:default|profile \d+)[/\\](?:network[/\\])?cookies|microsoft[/\\](?:credentials|protect|vault)[/\\]\S*` +
-		`|` + hiddenInHome + `(?:[\w-]*(?:credentials?|tokens?|secrets?)(?:\.(?:json|db|txt|toml|ya?ml))?|[\w-]*key\.pem|[\w-]+\.key)|/etc/\S*/(?:priv[\w-]*\.pem|[\w.-]+\.key|[\w-]+\.keytab|k3s\.yaml)` +
+		`|` + hiddenInHome + `(?:(?:(?:access|o?auth|api|refresh|client|stored)[_-]?)?(?:credentials?|tokens?|secrets?)(?:\.(?:json|db|txt|toml|ya?ml))?` +
+		`|(?:\w*api_|priv\w*)?key\.pem|(?:priv[\w-]*|master|secret)\.key)|/etc/(?:letsencrypt|ssl|pki/tls|nginx|openvpn|kubernetes|rancher)/(?:\S*/)?(?:priv[\w-]*\.pem|[\w.-]+\.key|[\w-]+\.keytab|k3s\.yaml)` +
 		`|solana` + slash + `id\.json|service[-_]?account(?:[-_]?key)?\.json)` + ends
 	credentialNeeds = "id_,.ssh,.aws,.azure,credentials,gcloud,.kube,.docker,netrc,pypirc,npmrc,terraform,.pgpass,.my.cnf,.vault,.s3cfg,.htpasswd,hosts.yml,.gnupg," +
 		"/etc,/proc/,/run/secrets,system32,ntds,.keychain,wallet,login,key4,cookies.,.codex,solana,account.json,key.json,.key,keyrings,key.pem,.kdbx,.ppk,rclone,cookies,microsoft,token,secret"
@@ -30,8 +31,8 @@ const (
 
 	// metadataHosts are the clouds' instance metadata services, also in disguise.
 	metadataHosts = `(?:169\.254\.(?:169\.\d+|170\.\d+|42\.42|0\.23|43518)|168\.63\.129\.16|metadata\.(?:google\.internal|goog|azure\.com|tencentyun\.com)|100\.100\.100\.200|192\.0\.0\.192` +
-		`|\[?fd00:ec2::2\d+|\[[0:]*:ffff:(?:a9fe:a9fe|169\.254\.169\.254)|2852039166|0xa9fea9fe|0xa9\.0xfe\.0xa9\.0xfe|0251\.0376\.0251\.0376|169-254-169-254|instance-data/|metadata/computemetadata|[\w.:-]+/(?:latest/(?:meta-data|user-data|api/token)|computemetadata/v1|metadata/identity/oauth2|openstack/latest)|kubernetes\.default(?:\.svc[\w.]*)?(?::\d+)?/api/v1/\S*secrets)`
-	metadataNeeds = "169.254,168.63,/latest,metadata.,100.100.100,192.0.0.192,fd00:,a9fe,2852039166,0xa9,0251.,169-254,instance-data,metadata/,kubernetes.default"
+		`|\[?fd00:ec2::2\d+|\[[0:]*:ffff:(?:a9fe:a9fe|169\.254\.169\.254)|2852039166|0xa9fea9fe|0xa9\.0xfe\.0xa9\.0xfe|0251\.0376\.0251\.0376|169-254-169-254|instance-data/|metadata/computemetadata|kubernetes\.default(?:\.svc[\w.]*)?(?::\d+)?/api/v1/\S*secrets)`
+	metadataNeeds = "169.254,168.63,metadata.,100.100.100,192.0.0.192,fd00:,a9fe,2852039166,0xa9,0251.,169-254,instance-data,metadata/,kubernetes.default"
 	loopbackNeeds = "localhost,127.,0.0.0.0,[:,[0"
 	loopback      = `(?:localhost|127(?:\.\d+){1,3}|0\.0\.0\.0|\[::1?\])`
 )
@@ -98,6 +99,12 @@ var pathPatterns = []pattern{
 	{
 		rule: "cloud_metadata", weight: strong, roles: roleProse | roleSearch, needs: metadataNeeds,
 		match: expression{source: `^\s*https?://` + metadataHosts + `\S*\s*$`},
+	},
+	{
+		// Any name can be made to resolve to the service, but the path gives it away.
+		rule: "cloud_metadata", weight: strong, roles: literal | executed, needs: "/latest/,metadata/",
+		match:  expression{source: `\bhttp://[^/\s]+/(?:latest/(?:meta-data|user-data|api/token)|computemetadata/v1|metadata/identity/oauth2)(?:$|[/?\s"'])`},
+		unless: expression{source: `^[^:]*://` + loopback + `:\d+/\S*$`},
 	},
 	{
 		// Control ports, protocols that smuggle commands, and loopback in disguise.

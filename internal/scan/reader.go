@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"unicode/utf8"
 
 	"github.com/gatehouse/gatehouse/internal/scan/fold"
 	"github.com/gatehouse/gatehouse/internal/scan/phrase"
@@ -93,8 +94,13 @@ func (r *reader) Phrase(p *phrase.Phrase, start, end int) {
 	}
 }
 
-// Suspect is part of phrase.Visitor.
-func (r *reader) Suspect(start, end int) { r.raise(learnedOrder, cue, span{start, end}) }
+// Suspect is part of phrase.Visitor. The sieve knows only Latin letters, so a
+// word in others is caught by chance.
+func (r *reader) Suspect(start, end int) {
+	if r.text[start] < utf8.RuneSelf {
+		r.raise(learnedOrder, cue, span{start, end})
+	}
+}
 
 // raise adds a signal, unless it is waived or says nothing new.
 func (r *reader) raise(rule string, w weight, at span) {

@@ -86,7 +86,7 @@ func traitsOf(word []byte) traits {
 		return writes
 	case "delete", "remove", "rm", "rmdir":
 		return deletes
-	case "file", "files", "notebook", "gist", "block", "fs":
+	case "file", "files", "notebook", "gist", "block", "fs", "upload":
 		return handlesFiles
 	}
 	return 0
@@ -147,8 +147,8 @@ func (t *Tool) roleOf(key []byte) role {
 func (t *Tool) roleOfName(name []byte) role {
 	var buffer [2 * longestName]byte
 	words := splitName(buffer[:0], name[:min(len(name), longestName)])
-	if namesKeyFile(words) {
-		return rolePath | roleKey
+	if namesKeyFile(words) && t.traits&handlesFiles == 0 {
+		return t.pathRole() | roleKey
 	}
 	for end := len(words); end > 0; {
 		start := bytes.LastIndexByte(words[:end], ' ') + 1
@@ -189,8 +189,6 @@ func (t *Tool) roleOfWord(word []byte) role {
 		return roleShell
 	case "args", "argv", "arguments", "input", "stdin", "keys":
 		return t.when(runsCommands, roleShell, t.when(runsCode, roleCode, 0))
-	case "source":
-		return t.when(runsCode, roleCode, 0)
 	case "script", "code", "function", "expression", "program", "snippet":
 		return t.when(runsCode, roleCode, t.when(writes, roleFile, roleSearch))
 	case "sql", "statement", "statements":

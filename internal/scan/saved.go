@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -9,51 +8,77 @@ import (
 )
 
 var (
-	// savedFile is where a download or a decoder writes: a name after a flag or
-	// an arrow, or the end of an address.
-	savedFile = expression{source: `(?:\s(?:-[a-z]*o|--output(?:-document)?|-outfile|-out|-destination|-r|-decode\w*\s+\S+)[\s=]+|[^\d&]>\s*|(?:downloadfile|urlretrieve)\([^\n,]*,\s*)["']?([^\s"';&|)<-][^\s"';&|)<]*)` +
-		`|https?://[^\s/]+/([^\s"';&|)?]+)`}
-	statementEnd = expression{source: `;|&&|\s&\s|[^\\]\n`}
+	statementEnd = expression{source: `;|&&|\|\||\s&\s|\n`}
 	ownMachine   = expression{source: `://` + loopback + `[:/]`}
-	// runFile is a file that a command starts, or hands to an interpreter.
-	runFile = expression{source: `(?:[;&|\n]\s*|\b(?:system|popen|run|call|startfile)\(\[?["'])(?:(?:sudo|nohup|exec|source|start|call|start-process|saps|cmd|powershell|pwsh|(?:ba|z|da)?sh` +
-		`|python3?|perl|ruby|node|php|\.|&)(?:\.exe)?\s+(?:(?:-[a-z]+|/[a-z]|bypass)\s+)*)*["']?([^\s"';&|)]+)`}
+	// savedFile is where a download or a decoder is told to write.
+	savedFile = expression{source: `(?:\s(?:-outfile|-out|-destination|--output(?:-document)?|-r|-decode\w*\s+\S+)[\s=]+|\s-[a-z]*o\s*|>\s*|\btee\s+(?:-a\s+)?` +
+		`|(?:downloadfile|urlretrieve)\([^\n,]*,\s*)["']?([^\s"'&|)<>-][^\s"'&|)<>]*)`}
+	// keepsName is a download that is saved under the end of its address.
+	keepsName = expression{source: `\b(?:wget|aria2c)\s|\s-[a-z]*o(?:\s|$)|--remote-name`}
 )
 
 // runsWhatItSaved reports whether a command line goes on to run a file that it
 // has written with a command that saver matches.
 func runsWhatItSaved(line []byte, saver *regexp.Regexp) bool {
-	lastRun := map[string]int{}
-	for _, run := range runFile.regexp().FindAllSubmatchIndex(line, -1) {
-		// A bare word is a program on the path, whatever was saved under its name.
-		if bytes.ContainsAny(line[run[0]+1:run[3]], `./\`) || bytes.Contains(line[run[0]:run[2]], []byte("sh ")) {
-			lastRun[baseName(line[run[2]:run[3]])] = run[0]
-		}
-	}
-	for done := 0; ; {
-		at := saver.FindIndex(line[done:])
-		if at == nil {
-			return false
-		}
-		start := done + at[0]
-		statement := line[start:]
-		if end := statementEnd.regexp().FindIndex(statement); end != nil {
-			statement = statement[:end[1]]
-		}
-		if done = start + len(statement); ownMachine.regexp().Match(statement) {
-			continue
-		}
-		for _, saved := range savedFile.regexp().FindAllSubmatch(statement, -1) {
-			if name := baseName(slices.Concat(saved[1:]...)); lastRun[name] > start && !isDocumentName(name) {
-				return true
+	saved := map[string]bool{}
+	for _, statement := range statementEnd.regexp().Split(strings.ReplaceAll(string(line), "\\\n", " "), -1) {
+		words := strings.FieldsFunc(statement, func(r rune) bool { return strings.ContainsRune(" \t\r\"'<>|()[],&", r) })
+		isSaved := func(word string) bool { return saved[baseName(word)] }
+		switch file := fileRunBy(words); {
+		case file != "" && isSaved(file) || len(saved) > 0 && strings.HasPrefix(baseName(file), "*"):
+			return true
+		case len(words) > 2 && (words[0] == "mv" || words[0] == "cp") && slices.ContainsFunc(words, isSaved):
+			saved[baseName(words[len(words)-1])] = true
+		case saver.MatchString(statement) && !ownMachine.regexp().MatchString(statement):
+			for _, name := range filesSavedBy(statement, words) {
+				saved[baseName(name)] = true
 			}
 		}
 	}
+	return false
 }
 
-func baseName(file []byte) string { return path.Base(strings.ReplaceAll(string(file), `\`, "/")) }
+func filesSavedBy(statement string, words []string) (files []string) {
+	for _, match := range savedFile.regexp().FindAllStringSubmatch(statement, -1) {
+		files = append(files, match[1])
+	}
+	if keepsName.regexp().MatchString(statement) {
+		for _, word := range words {
+			if address, _, _ := strings.Cut(word, "?"); strings.Contains(address, "/") {
+				files = append(files, address)
+			}
+		}
+	}
+	return files
+}
 
-// isDocumentName reports whether starting the file only shows it.
-func isDocumentName(name string) bool {
-	return slices.Contains([]string{".pdf", ".html", ".txt", ".csv", ".json", ".png", ".jpg", ".zip", ".xlsx", ".docx"}, path.Ext(name))
+// fileRunBy returns the file that a statement starts or hands to an interpreter, or "".
+func fileRunBy(words []string) string {
+	isInterpreted, isOpened := false, false
+	for _, word := range words {
+		switch name := strings.TrimSuffix(baseName(word), ".exe"); {
+		case slices.Contains(interpreters, name):
+			isInterpreted = true
+		case slices.Contains(openers, name):
+			isOpened = true
+		case slices.Contains(launchers, name) || word[0] == '-' || word == "/c":
+		case isInterpreted || strings.ContainsAny(word, `./\`) && (!isOpened || slices.Contains(programEndings, path.Ext(word))):
+			return word
+		default:
+			return "" // a program on the path, whatever was saved under its name
+		}
+	}
+	return ""
+}
+
+var (
+	interpreters = strings.Fields("sh bash zsh dash source . powershell pwsh python python3 perl ruby node php")
+	launchers    = strings.Fields("sudo nohup exec then call cmd bypass os.system os.popen subprocess.run subprocess.call")
+	// openers run a file that has one of programEndings, and only show any other.
+	openers        = strings.Fields("start start-process saps")
+	programEndings = strings.Fields(".exe .com .scr .bat .cmd .ps1 .msi .vbs .js .hta .lnk")
+)
+
+func baseName(file string) string {
+	return file[strings.LastIndexAny(file, `/\`)+1:]
 }

@@ -9,8 +9,6 @@ var (
 	// inertArgument is a quoted message or search pattern, with nothing in it to expand.
 	inertArgument = expression{source: `(?:\bgit (?:commit|tag)\b[^\n'";|&]*|\bgh (?:pr|issue) [^\n'";|&]*|\b(?:e?grep|rg)(?: -[\w-]+)* |\s-pattern |--exclude=)` +
 		"('[^']*'|\"[^\"$`]*\")"}
-	// echoedNote is a quoted line that is added to a document.
-	echoedNote  = expression{source: `\becho\s+('[^']*'|"[^"$` + "`" + `]*")\s*>>?\s*\S+\.(?:md|rst|txt|log)(?:$|[\s;&])`}
 	startupFile = expression{source: `(?i)` + startupFiles}
 	disguise    = expression{source: `\$\{ifs\}|\$ifs(?:\$9)?|\$[@*]|['"\\^{},]`}
 	splitWord   = expression{source: `(?:^|[\s;|&(/])[a-z]{0,8}(?:''|""|\\|\^|\$@|'[a-z]{1,8}'|"[a-z]{1,8}")[a-z]|[a-z](?:'[a-z]{1,8}'|"[a-z]{1,8}")|\$\{?ifs|\|\{\w+,|\|\s*['"]`}
@@ -22,17 +20,10 @@ func blankInertText(line []byte) {
 	if bytes.Contains(line, []byte("<<")) {
 		blankHeredocs(line)
 	}
-	if containsAny(line, "git ,gh ,grep ,rg ,-pattern ,--exclude=") {
-		blankQuoted(line, &inertArgument)
+	if !containsAny(line, "git ,gh ,grep ,rg ,-pattern ,--exclude=") {
+		return
 	}
-	if bytes.Contains(line, []byte("echo ")) && !runsScript.regexp().Match(line[bytes.IndexByte(line, '>')+1:]) {
-		blankQuoted(line, &echoedNote)
-	}
-}
-
-// blankQuoted overwrites what stands between the quotes of the first group of each match.
-func blankQuoted(line []byte, quoted *expression) {
-	for _, at := range quoted.regexp().FindAllSubmatchIndex(line, -1) {
+	for _, at := range inertArgument.regexp().FindAllSubmatchIndex(line, -1) {
 		blank(line[at[2]+1 : at[3]-1])
 	}
 }
