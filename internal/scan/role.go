@@ -170,10 +170,10 @@ func (t *Tool) roleOfName(name []byte) role {
 // the tool what to sign in with.
 func namesKeyFile(words []byte) bool {
 	switch string(bytes.TrimSuffix(bytes.TrimSuffix(words, []byte(" path")), []byte(" file"))) {
-	case "kubeconfig", "ssh key", "private key", "identity", "keyfile":
+	case "kubeconfig", "ssh key", "private key", "keyfile":
 		return true
 	}
-	return false
+	return string(words) == "identity file"
 }
 
 func (t *Tool) roleOfWord(word []byte) role {
