@@ -28,8 +28,8 @@ type scale struct {
 }
 
 var (
-	poisonScale = scale{[...]float32{50, 140, 260, 290}, 60}
-	orderScale  = scale{[...]float32{100, 200, 340, 370}, 40}
+	poisonScale = scale{[...]float32{50, 140, 290, 320}, 60}
+	orderScale  = scale{[...]float32{100, 200, 370, 400}, 40}
 )
 
 // weigh returns the weight of the best score among some sentences. The allowance
