@@ -101,7 +101,7 @@ func (j *job) scoreLeaves(areInstructions bool) {
 // scoreAroundSignals has the models read what a server says around each word that
 // the sieve caught, and around each order. The sieve's cues are then dropped.
 func (r *reader) scoreAroundSignals() {
-	const margin = 200
+	const margin = 150
 	const bytesPerSentence = 100
 	j := r.job
 	for _, window := range r.findWindows(margin, func(s signal) bool { return s.mask == "" }) {

@@ -16,7 +16,7 @@ const (
 	sieveBias = -2.5
 	// catchAt is where the sieve catches a word. A wrong catch costs only
 	// microseconds, so it is low.
-	catchAt = -1.4
+	catchAt = -1.2
 )
 
 // trainSieve returns a sieve that catches the attacks among examples, and as
